@@ -13,6 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import spearmanr
 from test_architectures import Model
 from torch import nn
+from torch.nn.utils import prune
 
 import epistemics as ep
 from epistemics._dense import DenseLayers
@@ -78,6 +79,20 @@ def convolutional():
     return nn.Sequential(*layers, nn.Linear(40, 1))
 
 
+def pruned():
+    model = reference.mlp(3, 20, 1)
+    prune.l1_unstructured(model[0], "weight", amount=0.3)
+    model[0].weight = model[0].weight.detach()  # for the reference to copy; each pass renews it
+    return model
+
+
+def spectrally_normalised():
+    layer = nn.utils.spectral_norm(nn.Linear(3, 20), n_power_iterations=10)
+    with torch.no_grad():
+        layer(torch.ones(1, 3))  # a pass in training mode finds the norm
+    return nn.Sequential(layer, nn.Tanh(), nn.Linear(20, 1))
+
+
 def with_a_spare_weight():
     return Model(lambda m, x: m.body(x), body=in_place(), spare=nn.Parameter(torch.ones(2)))
 
@@ -105,6 +120,8 @@ def assert_exact(model, X, y, X_new):
         (rows_reordered, "head.weight head.bias"),
         (applied_along_a_sequence, "head.weight head.bias"),
         (convolutional, "4.weight 4.bias"),
+        (pruned, "0.bias 2.weight 2.bias"),
+        (spectrally_normalised, "0.bias 2.weight 2.bias"),
         (with_a_spare_weight, ""),
         (no_dense_layer, ""),
     ],

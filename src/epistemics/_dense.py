@@ -23,8 +23,7 @@ class DenseLayers:
         self._frozen.choose_input_type(X[:5])
         model = self._frozen.model
         weights = {name: p for name, p in model.named_parameters() if p.requires_grad}
-        owners = {name: model.get_submodule(name.rpartition(".")[0]) for name in weights}
-        self.layers = {name: layer for name, layer in owners.items() if type(layer) is nn.Linear}
+        self.layers = dense_layers(model)
         for start in range(0, len(X), _BATCH_ROWS):
             held = self._trace(X[start : start + _BATCH_ROWS]) if self.layers else {}
             self.layers = {name: self.layers[name] for name in held}
@@ -93,6 +92,18 @@ class DenseLayers:
             if error <= 1e3 * self._frozen.precision * size:
                 held[name] = inputs, signals
         return held
+
+
+def dense_layers(model: nn.Module) -> dict[str, nn.Module]:
+    """The layer of each trainable weight or bias that an `nn.Linear` holds as it uses it."""
+    layers = {}
+    for name, parameter in model.named_parameters():
+        owner, _, role = name.rpartition(".")
+        layer = model.get_submodule(owner)
+        # Pruning and weight_norm compute a layer's weight from parameters with other names.
+        if parameter.requires_grad and type(layer) is nn.Linear and role in ("weight", "bias"):
+            layers[name] = layer
+    return layers
 
 
 def _gradients(total: Tensor, of: list[Tensor] | list[nn.Parameter]) -> tuple[Tensor, ...]:
