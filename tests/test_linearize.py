@@ -131,9 +131,10 @@ def test_collinear_features_need_a_ridge(rows):
         ep.linearize(stacked, *rows, ridge=0)
 
 
+@BOTH_SPACES
 @pytest.mark.parametrize("context", [torch.no_grad, torch.inference_mode])
-def test_it_works_where_gradients_are_off(rows, context):
-    (X, y), model = rows, reference.mlp(3, 4, 1)
+def test_it_works_where_gradients_are_off(rows, context, hidden):
+    (X, y), model = rows, reference.mlp(3, hidden, 1)
     expected = ep.linearize(model, X, y, 0.5).variance(X)
     with context():
         assert_array_equal(ep.linearize(model, X, y, 0.5).variance(X), expected)

@@ -140,7 +140,7 @@ class _Network:
     """A torch module as a function of rows."""
 
     def __init__(self, model: Any) -> None:
-        from ._tangent import FrozenModel  # here, so that other learners never load torch
+        from ._frozen import FrozenModel  # here, so that other learners never load torch
 
         self._frozen = FrozenModel(model)
 

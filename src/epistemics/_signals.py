@@ -1,0 +1,73 @@
+"""A row's gradient in a dense layer is an outer product: the signal back, times the input in.
+
+One ordinary backward pass gives the signals of a whole batch.
+"""
+
+from __future__ import annotations
+
+from contextlib import ExitStack
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ._frozen import FrozenModel, gradients_on
+from ._inputs import Array
+
+
+def dense_layers(model: nn.Module) -> dict[str, nn.Module]:
+    """The layer of each trainable weight or bias that an `nn.Linear` holds as it uses it."""
+    layers = {}
+    for name, parameter in model.named_parameters():
+        owner, _, role = name.rpartition(".")
+        layer = model.get_submodule(owner)
+        # Pruning and weight_norm compute a layer's weight from parameters with other names.
+        if parameter.requires_grad and type(layer) is nn.Linear and role in ("weight", "bias"):
+            layers[name] = layer
+    return layers
+
+
+def trace(
+    frozen: FrozenModel, layers: dict[str, nn.Module], X: Array
+) -> dict[str, tuple[Tensor, Tensor]]:
+    """Inputs, (m, p), and signals, (m, K, q), for each name whose gradient is their product.
+
+    The input of a bias is 1. Several outputs are centred.
+    """
+    seen: dict[nn.Module, tuple[Tensor, Tensor]] = {}
+
+    def record(layer: nn.Module, args: tuple[Tensor, ...], output: Tensor) -> Tensor:
+        if args and output.shape[:-1] == (len(X),) and output.requires_grad:
+            seen[layer] = args[0].detach(), output
+        return output.clone()  # for the next layer to overwrite, if it works in place
+
+    with gradients_on(), ExitStack() as hooks:
+        for layer in set(layers.values()):
+            hooks.enter_context(layer.register_forward_hook(record, prepend=True))
+        outputs = frozen.model(frozen.tensor(X)).reshape(len(X), -1)
+        names = [name for name, layer in layers.items() if layer in seen]
+        if not names or not outputs.requires_grad:
+            return {}
+        if outputs.shape[1] > 1:
+            outputs = outputs - outputs.mean(dim=1, keepdim=True)
+        ends = [seen[layers[name]][1] for name in names]
+        backward = [_gradients(output.sum(), ends) for output in outputs.T]
+        # A weight that is shared, or used outside its layer, has more gradient than the hook
+        # sees. A random mix of the true gradients tests every row in one more pass.
+        mix = outputs.new_tensor(np.random.default_rng(0).standard_normal(outputs.shape))
+        weights = [frozen.model.get_parameter(name) for name in names]
+        truths = _gradients((mix * outputs).sum(), weights)
+    held = {}
+    for name, truth, *columns in zip(names, truths, *backward, strict=True):
+        inputs, signals = seen[layers[name]][0], torch.stack(columns, dim=1)
+        inputs = inputs if name.endswith("weight") else inputs.new_ones(len(X), 1)
+        mixed = (mix[:, :, None] * signals).sum(dim=1)
+        size = (mixed.norm(dim=1) * inputs.norm(dim=1)).norm()
+        error = ((mixed.T @ inputs).ravel() - truth.ravel()).norm()
+        if error <= 1e3 * frozen.precision * size < torch.inf:
+            held[name] = inputs, signals
+    return held
+
+
+def _gradients(total: Tensor, of: list[Tensor] | list[nn.Parameter]) -> tuple[Tensor, ...]:
+    return torch.autograd.grad(total, of, retain_graph=True, materialize_grads=True)
