@@ -19,6 +19,7 @@ import epistemics as ep
 from epistemics._dense import DenseLayers
 from epistemics._jacobian import Jacobian
 from epistemics._sandwich import flat
+from epistemics._tangent import TangentFeatures
 
 
 def cg(model, X, y, ridge=0.5, **options):
@@ -132,14 +133,29 @@ def test_only_true_outer_products_are_factorised(rows, build, factorised):
     X[11, 0] = 6
     assert list(DenseLayers(model, X[:30]).layers) == factorised.split()
     assert_exact(model, X[:30], y[:30], X[30:])
+    # With more rows than weights, the factors are multiplied out, or else not used at all.
+    assert_exact(model, np.tile(X[:30], (6, 1)), np.tile(y[:30], 6), X[30:])
 
 
-def test_a_branch_that_only_a_new_row_takes_gets_the_right_answer(rows):
+@pytest.mark.parametrize("copies", [1, 6], ids=["kernel form", "weight space"])
+def test_a_branch_that_only_a_new_row_takes_gets_the_right_answer(rows, copies):
     torch.manual_seed(0)
     (X, y), model = rows, tied_for_rare_rows().double()
     X[35, 0] = 6
     assert "layer.weight" in DenseLayers(model, X[:30]).layers
-    assert_exact(model, X[:30], y[:30], X[30:])
+    assert_exact(model, np.tile(X[:30], (copies, 1)), np.tile(y[:30], copies), X[30:])
+
+
+@given(st.lists(st.integers(1, 6), max_size=3), st.integers(1, 3), st.integers(1, 9))
+def test_a_dense_network_needs_neither_vmap_nor_a_loop(hidden, outputs, count):
+    X, model = np.random.default_rng(0).normal(size=(count, 2)), reference.mlp(2, *hidden, outputs)
+    features = TangentFeatures(model, X)
+    features._by_vmap = features._by_loop = None
+    logits = [Model(lambda m, x, k=k: m.body(x)[:, k], body=model) for k in range(outputs)]
+    expected = np.stack([reference.outputs_and_gradients(f, X)[1] for f in logits], axis=1)
+    if outputs > 1:
+        expected -= expected.mean(axis=1, keepdims=True)
+    assert_allclose(features(X), expected, atol=1e-12)
 
 
 @given(st.lists(st.integers(1, 6), max_size=3), st.sampled_from([1, 3]), st.integers(1, 9))

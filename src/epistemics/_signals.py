@@ -61,7 +61,7 @@ def trace(
     for name, truth, *columns in zip(names, truths, *backward, strict=True):
         inputs, signals = seen[layers[name]][0], torch.stack(columns, dim=1)
         inputs = inputs if name.endswith("weight") else inputs.new_ones(len(X), 1)
-        mixed = (mix[:, :, None] * signals).sum(dim=1)
+        mixed = torch.einsum("mk,mkq->mq", mix, signals)
         size = (mixed.norm(dim=1) * inputs.norm(dim=1)).norm()
         error = ((mixed.T @ inputs).ravel() - truth.ravel()).norm()
         if error <= 1e3 * frozen.precision * size < torch.inf:

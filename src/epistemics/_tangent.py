@@ -13,6 +13,7 @@ from torch.func import functional_call, vmap
 from ._frozen import FrozenModel, gradients_on
 from ._inputs import Array
 from ._memory import slices
+from ._signals import dense_layers, trace
 from ._threads import torch_threads
 
 # Below this many weights × inputs, torch's threads gain less than they lose by competing with
@@ -34,6 +35,7 @@ class TangentFeatures:
         self._weights = {
             name: p for name, p in self._frozen.model.named_parameters() if p.requires_grad
         }
+        self._layers = dense_layers(self._frozen.model)
         self.width = sum(p.numel() for p in self._weights.values())
         if self.width == 0:
             raise ValueError(
@@ -59,12 +61,34 @@ class TangentFeatures:
         phi = np.empty((len(X), self.outputs, self.width))
         with gradients_on(), torch_threads(self._threads):
             for rows in slices(len(X), max(self.width * self.outputs, 2048), megabytes=16):
-                batch, target = self._frozen.tensor(X[rows]), torch.from_numpy(phi[rows])
-                if self._vectorised:
-                    self._by_vmap(batch, target)
-                if not self._vectorised or not self._adds_up(batch, target):
-                    self._by_loop(batch, target)
+                self._write(X[rows], torch.from_numpy(phi[rows]))
         return self._centred(phi)
+
+    def _write(self, X: Array, phi: Tensor) -> None:
+        """By the quickest of three routes that proves right for these rows."""
+        if self._by_signals(X, phi):
+            return
+        batch = self._frozen.tensor(X)
+        if self._vectorised:
+            self._by_vmap(batch, phi)
+        if not self._vectorised or not self._adds_up(batch, phi):
+            self._by_loop(batch, phi)
+
+    def _columns(self, phi: Tensor) -> tuple[Tensor, ...]:
+        return phi.split([p.numel() for p in self._weights.values()], dim=-1)
+
+    def _by_signals(self, X: Array, phi: Tensor) -> bool:
+        """Multiply out each weight's two factors, if every weight has them."""
+        if len(self._layers) < len(self._weights):
+            return False
+        held = trace(self._frozen, self._layers, X)
+        if len(held) < len(self._weights):
+            return False
+        for target, factors in zip(self._columns(phi), held.values(), strict=True):
+            inputs, signals = (factor.cpu().double() for factor in factors)
+            blocks = target.view(*signals.shape, -1)
+            torch.mul(signals[..., None], inputs[:, None, None], out=blocks)
+        return True
 
     def _centred(self, values: Array) -> Array:
         return values - values.mean(axis=1, keepdims=True) if self.outputs > 1 else values
@@ -112,8 +136,7 @@ class TangentFeatures:
             parts = torch.autograd.grad(
                 outputs[:, k].sum(), list(views.values()), retain_graph=True, materialize_grads=True
             )
-            columns = phi[:, k].split([p.numel() for p in self._weights.values()], dim=1)
-            for target, part in zip(columns, parts, strict=True):
+            for target, part in zip(self._columns(phi[:, k]), parts, strict=True):
                 target.view(part.shape).copy_(part)
 
     def _adds_up(self, X: Tensor, phi: Tensor) -> bool:
