@@ -95,11 +95,16 @@ def inflate(residuals: Array, hat: Array, power: float) -> Array:
     return np.einsum("nij,nj,nkj,nk->ni", vectors, scale, vectors, residuals)
 
 
-def fill(method: str, blocks: Array, residuals: Array, hat: Array) -> Array:
+def fill(
+    method: str, blocks: Array, residuals: Array, hat: Array, overwrite: bool = False
+) -> Array:
     """Scale each training row's block, (n, K, ·), by √ωᵢ. `fixed_design` has ωᵢ = 1 here."""
     if method == "fixed_design":
         return flat(blocks)
-    return np.einsum("nk,nkd->nd", inflate(residuals, hat, LEVERAGE_POWERS[method] / 2), blocks)
+    pulls = inflate(residuals, hat, LEVERAGE_POWERS[method] / 2)
+    if overwrite and pulls.shape[1] == 1:
+        return np.multiply(pulls, blocks[:, 0], out=blocks[:, 0])
+    return np.einsum("nk,nkd->nd", pulls, blocks)
 
 
 class WeightSpace:
@@ -119,13 +124,14 @@ class WeightSpace:
         return z.T.reshape(phi.shape)
 
     def _sweep(self, method: str) -> Array:
-        """The lower triangle of the meat, Σωᵢzᵢzᵢᵀ."""
+        """The lower triangle T for which T + Tᵀ is the meat, Σωᵢzᵢzᵢᵀ."""
         meat = np.zeros_like(self._inverse_factor, order="F")
         for rows, phi in self.design.chunks(self.megabytes, "Leverages"):
             z = self._whiten(phi, overwrite=True)
             self.hat[rows] = np.einsum("nid,njd->nij", z, z)
-            filled = fill(method, z, self.design.residuals[rows], self.hat[rows])
+            filled = fill(method, z, self.design.residuals[rows], self.hat[rows], overwrite=True)
             meat = blas.dsyrk(1.0, filled.T, beta=1.0, c=meat, lower=True, overwrite_c=True)
+        meat[np.diag_indices_from(meat)] /= 2
         return meat
 
     def _meat_of(self, method: str) -> Array:
@@ -138,7 +144,8 @@ class WeightSpace:
         z = self._whiten(phi)
         if method == "mle":
             return z, z
-        return blas.dsymm(1.0, self._meat_of(method), z.T, lower=True).T, z
+        triangle = self._meat_of(method)
+        return blas.dsymm(1.0, triangle + triangle.T, z.T).T, z
 
     def diagonals(self, phi: Array, methods: Sequence[str]) -> list[Array]:
         """For each method, the form between each row and itself. It may overwrite phi."""
@@ -147,9 +154,7 @@ class WeightSpace:
         def diagonal(method: str) -> Array:
             if method == "mle":
                 return np.einsum("ij,ij->i", z, z)
-            meat = self._meat_of(method)  # one triangle, twice over, counts the diagonal twice
-            doubled = np.einsum("ij,ji->i", z, blas.dtrmm(2.0, meat, z.T, lower=True))
-            return doubled - np.einsum("ij,j,ij->i", z, meat.diagonal(), z)
+            return np.einsum("ij,ji->i", z, blas.dtrmm(2.0, self._meat_of(method), z.T, lower=True))
 
         return [diagonal(method) for method in methods]
 
