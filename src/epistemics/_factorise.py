@@ -47,7 +47,7 @@ def qr_factor(chunks: Iterable[Array], penalties: Array) -> Array:
 
 def cholesky_factor(chunks: Iterable[Array], penalties: Array) -> Array:
     """The same R from ΦᵀΦ, or zeros if that fails. Quicker, but it squares the condition number."""
-    gram = np.asfortranarray(np.diag(penalties))
+    gram = np.diag(penalties).T  # in the column order that BLAS can overwrite
     for chunk in chunks:
         gram = blas.dsyrk(1.0, chunk.T, beta=1.0, c=gram, lower=True, overwrite_c=True)
     factor, failed = lapack.dpotrf(gram, lower=True, overwrite_a=True)

@@ -50,19 +50,23 @@ def trace(
             return {}
         if outputs.shape[1] > 1:
             outputs = outputs - outputs.mean(dim=1, keepdim=True)
-        ends = [seen[layers[name]][1] for name in names]
+        ends = [output for _, output in seen.values()]
         backward = [_gradients(output.sum(), ends) for output in outputs.T]
         # A weight that is shared, or used outside its layer, has more gradient than the hook
         # sees. A random mix of the true gradients tests every row in one more pass.
         mix = outputs.new_tensor(np.random.default_rng(0).standard_normal(outputs.shape))
         weights = [frozen.model.get_parameter(name) for name in names]
         truths = _gradients((mix * outputs).sum(), weights)
-    held = {}
-    for name, truth, *columns in zip(names, truths, *backward, strict=True):
-        inputs, signals = seen[layers[name]][0], torch.stack(columns, dim=1)
-        inputs = inputs if name.endswith("weight") else inputs.new_ones(len(X), 1)
+    returned = {}
+    for layer, *columns in zip(seen, *backward, strict=True):
+        signals = torch.stack(columns, dim=1)
         mixed = torch.einsum("mk,mkq->mq", mix, signals)
-        size = (mixed.norm(dim=1) * inputs.norm(dim=1)).norm()
+        returned[layer] = signals, mixed, mixed.norm(dim=1)
+    held = {}
+    for name, truth in zip(names, truths, strict=True):
+        signals, mixed, lengths = returned[layers[name]]
+        inputs = seen[layers[name]][0] if name.endswith("weight") else mix.new_ones(len(X), 1)
+        size = (lengths * inputs.norm(dim=1)).norm()
         error = ((mixed.T @ inputs).ravel() - truth.ravel()).norm()
         if error <= 1e3 * frozen.precision * size < torch.inf:
             held[name] = inputs, signals

@@ -45,7 +45,10 @@ class TangentFeatures:
         if not all(p.isfinite().all() for p in self._weights.values()):
             raise ValueError("The model has NaN or infinite weights. Its training diverged.")
         size = sum(p.numel() for p in self._frozen.model.parameters()) * X[0].size
-        self._threads = 1 if size < _SMALL_MODEL and self._frozen.device.type == "cpu" else None
+        small = size < _SMALL_MODEL
+        self._threads = 1 if small and self._frozen.device.type == "cpu" else None
+        # A batch also holds activations, which frozen layers or large inputs can make the larger.
+        self._numbers_per_row = max(self.width, 0 if small else 2048)
         probe = X[np.linspace(0, len(X) - 1, min(len(X), 5), dtype=int)]
         with torch.random.fork_rng(devices=[]):
             self._frozen.choose_input_type(probe)
@@ -60,7 +63,7 @@ class TangentFeatures:
     def __call__(self, X: Array) -> Array:
         phi = np.empty((len(X), self.outputs, self.width))
         with gradients_on(), torch_threads(self._threads):
-            for rows in slices(len(X), max(self.width * self.outputs, 2048), megabytes=16):
+            for rows in slices(len(X), self._numbers_per_row * self.outputs, megabytes=16):
                 self._write(X[rows], torch.from_numpy(phi[rows]))
         return self._centred(phi)
 
