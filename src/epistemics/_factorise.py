@@ -18,7 +18,8 @@ def factorise(design: Design, ridge: float) -> Space:
     n, d = design.residuals.size, design.features.width
     if d > n:
         return KernelSpace(design, _kernel_factor(design, ridge), ridge)
-    return WeightSpace(design, _weight_factor(design, ridge))
+    penalties = np.full(d, ridge)
+    return WeightSpace(design, _weight_factor(design, penalties), penalties)
 
 
 def require_feasible(n: int, d: int, ridge: float | None) -> None:
@@ -74,11 +75,11 @@ def require_independent(factor: Array, precision: float, what: str) -> None:
         )
 
 
-def _weight_factor(design: Design, ridge: float) -> Array:
+def _weight_factor(design: Design, penalties: Array) -> Array:
     def chunks(label: str) -> Iterable[Array]:
         return (flat(phi) for _, phi in design.chunks(WeightSpace.megabytes, label))
 
-    penalties, precision = np.full(design.features.width, ridge), design.features.precision
+    precision = design.features.precision
     factor = cholesky_factor(chunks("Features"), penalties)
     if condition(factor) > np.sqrt(max(100 * precision, 1e-9) / _EPSILON):
         factor = qr_factor(chunks("Features, by QR"), penalties)

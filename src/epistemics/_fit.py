@@ -26,7 +26,15 @@ from ._inputs import (
 from ._jacobian import NotDenseError
 from ._memory import progress, require_memory
 from ._sampled import SampledSpace, exact_only
-from ._sandwich import LEVERAGE_POWERS, LEVERAGE_RESOLUTION, KernelSpace, Space, flat, inflate
+from ._sandwich import (
+    LEVERAGE_POWERS,
+    LEVERAGE_RESOLUTION,
+    KernelSpace,
+    Space,
+    WeightSpace,
+    flat,
+    inflate,
+)
 
 METHODS = ("mle", "fixed_design", "hc0", "hc2", "hc3", "jackknife")
 HIGH_LEVERAGE = 0.99
@@ -74,6 +82,8 @@ class Fit:
     @property
     def effective_dof(self) -> float:
         """The number of parameters that count, q = Σhᵢ."""
+        if isinstance(self._space, WeightSpace):
+            return self._space.total_leverage
         return float(self.leverage.sum())
 
     @property

@@ -137,7 +137,7 @@ def fit_linear(X: Any, y: Any, ridge: float = 0.0, intercept: bool = True) -> Li
         require_independent(factor, features.precision, "The columns")
     features.weights = solve_triangular(factor, augmented[:d, d])
     design = Design(features, table.X, *gaussian(features.predict(table.X), table.y))
-    return LinearFit(table, WeightSpace(design, factor), ridge)
+    return LinearFit(table, WeightSpace(design, factor, penalties[:d]), ridge)
 
 
 def _name_collinear_columns(factor: Array, features: LinearFeatures, table: Table) -> None:

@@ -76,8 +76,10 @@ class Space(Protocol):
     """What a `Fit` asks of a space. `WeightSpace` documents the methods."""
 
     design: Design
-    hat: Array  # (n, K, K), the leverages
     megabytes: int  # for a chunk of new rows
+
+    @property
+    def hat(self) -> Array: ...
 
     def halves(self, phi: Array, method: str) -> tuple[Array, Array]: ...
 
@@ -112,12 +114,21 @@ class WeightSpace:
 
     megabytes = 16
 
-    def __init__(self, design: Design, factor: Array) -> None:
+    def __init__(self, design: Design, factor: Array, penalties: Array) -> None:
         self.design = design
         self._inverse_factor = np.asfortranarray(lapack.dtrtri(factor)[0])
-        self.hat = np.empty_like(design.root)
-        # The pass that finds the leverages serves the default method too.
-        self._meat = {"hc3": self._sweep("hc3")}
+        # Σhᵢ = tr(A⁻¹ΦᵀΦ) = d − λ tr(A⁻¹), so `mle` never needs the leverages themselves.
+        penalised = np.einsum("i,ij,ij->", penalties, self._inverse_factor, self._inverse_factor)
+        self.total_leverage = max(len(factor) - float(penalised), 0.0)
+        self._hat = np.empty_like(design.root)
+        self._meat: dict[str, Array] = {}
+
+    @property
+    def hat(self) -> Array:
+        """The leverages, (n, K, K). The pass that finds them serves the default method too."""
+        if not self._meat:
+            self._meat_of("hc3")
+        return self._hat
 
     def _whiten(self, phi: Array, overwrite: bool = False) -> Array:
         z = blas.dtrmm(1.0, self._inverse_factor, flat(phi).T, trans_a=True, overwrite_b=overwrite)
@@ -128,8 +139,8 @@ class WeightSpace:
         meat = np.zeros_like(self._inverse_factor, order="F")
         for rows, phi in self.design.chunks(self.megabytes, "Leverages"):
             z = self._whiten(phi, overwrite=True)
-            self.hat[rows] = np.einsum("nid,njd->nij", z, z)
-            filled = fill(method, z, self.design.residuals[rows], self.hat[rows], overwrite=True)
+            self._hat[rows] = hat = np.einsum("nid,njd->nij", z, z)
+            filled = fill(method, z, self.design.residuals[rows], hat, overwrite=True)
             meat = blas.dsyrk(1.0, filled.T, beta=1.0, c=meat, lower=True, overwrite_c=True)
         meat[np.diag_indices_from(meat)] /= 2
         return meat

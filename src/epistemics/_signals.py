@@ -17,7 +17,7 @@ from ._inputs import Array
 
 def dense_layers(model: nn.Module) -> dict[str, nn.Module]:
     """The layer of each trainable weight or bias that an `nn.Linear` holds as it uses it."""
-    layers = {}
+    layers: dict[str, nn.Module] = {}
     for name, parameter in model.named_parameters():
         owner, _, role = name.rpartition(".")
         layer = model.get_submodule(owner)

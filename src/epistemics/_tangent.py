@@ -36,6 +36,7 @@ class TangentFeatures:
             name: p for name, p in self._frozen.model.named_parameters() if p.requires_grad
         }
         self._layers = dense_layers(self._frozen.model)
+        self._dense = len(self._layers) == len(self._weights)
         self.width = sum(p.numel() for p in self._weights.values())
         if self.width == 0:
             raise ValueError(
@@ -47,8 +48,8 @@ class TangentFeatures:
         size = sum(p.numel() for p in self._frozen.model.parameters()) * X[0].size
         small = size < _SMALL_MODEL
         self._threads = 1 if small and self._frozen.device.type == "cpu" else None
-        # A batch also holds activations, which frozen layers or large inputs can make the larger.
-        self._numbers_per_row = max(self.width, 0 if small else 2048)
+        # Only in a small dense model are a row's activations sure to be few.
+        self._activations = 0 if small and self._dense else 2048
         probe = X[np.linspace(0, len(X) - 1, min(len(X), 5), dtype=int)]
         with torch.random.fork_rng(devices=[]):
             self._frozen.choose_input_type(probe)
@@ -62,14 +63,15 @@ class TangentFeatures:
 
     def __call__(self, X: Array) -> Array:
         phi = np.empty((len(X), self.outputs, self.width))
+        numbers_per_row = max(self.outputs * self.width, self._activations)
         with gradients_on(), torch_threads(self._threads):
-            for rows in slices(len(X), self._numbers_per_row * self.outputs, megabytes=16):
+            for rows in slices(len(X), numbers_per_row, megabytes=16):
                 self._write(X[rows], torch.from_numpy(phi[rows]))
         return self._centred(phi)
 
     def _write(self, X: Array, phi: Tensor) -> None:
         """By the quickest of three routes that proves right for these rows."""
-        if self._by_signals(X, phi):
+        if self._dense and self._by_signals(X, phi):
             return
         batch = self._frozen.tensor(X)
         if self._vectorised:
@@ -82,8 +84,6 @@ class TangentFeatures:
 
     def _by_signals(self, X: Array, phi: Tensor) -> bool:
         """Multiply out each weight's two factors, if every weight has them."""
-        if len(self._layers) < len(self._weights):
-            return False
         held = trace(self._frozen, self._layers, X)
         if len(held) < len(self._weights):
             return False
