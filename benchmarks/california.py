@@ -6,18 +6,20 @@ import warnings
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import torch
 from torch.utils.data import DataLoader, TensorDataset
 
 import epistemics as ep
 from tools.paths import BUILD
 
-from .measure import Work, measure, verdict
+from .measure import Run, Work, measure, verdict
 
-RIDGE = 1.0
+RIDGE, ROUNDS = 1.0, 5
 PEERS = BUILD / "peers"
-# The first is the default. Its memory grows with the square of the batch size.
-BACKENDS = {"CurvlinopsGGN": (32, 64, 128), "BackPackGGN": (1024, 4096, 16384)}
+DEFAULT, BACKPACK = "CurvlinopsGGN", "BackPackGGN"
+# The default's memory grows with the square of the batch size.
+BACKENDS = {DEFAULT: (32, 64, 128), BACKPACK: (1024, 4096, 16384)}
 Problem = tuple[torch.nn.Module, np.ndarray, np.ndarray, np.ndarray]
 
 
@@ -42,6 +44,13 @@ def ours(data: Problem) -> Work:
     model, X, y, X_new = data
     warnings.simplefilter("ignore", ep.LeverageWarning)
     return lambda: linearize(model, X, y, RIDGE).uncertainty(X_new)
+
+
+def ours_mle(data: Problem) -> Work:
+    from epistemics import linearize
+
+    model, X, y, X_new = data
+    return lambda: linearize(model, X, y, RIDGE).variance(X_new, "mle")
 
 
 def peer(data: Problem, backend: str, batch: int) -> Work:
@@ -71,26 +80,49 @@ def product(size: int) -> Work:
     return lambda: (matrix @ other)[0, 0]
 
 
+def best_batch(data: Problem, backend: str) -> int:
+    return min(BACKENDS[backend], key=lambda batch: measure_peer(data, backend, batch).seconds)
+
+
+def measure_peer(data: Problem, backend: str, batch: int) -> Run:
+    label, repeats = f"laplace-torch, {backend}, batch {batch}", 1 if backend == DEFAULT else 5
+    return measure(label, peer, data, backend, batch, repeats=repeats)
+
+
+def one_round(data: Problem, batches: dict[str, int]) -> dict[str, float]:
+    """Each of our runs is next in time to what it is compared with."""
+    default = measure_peer(data, DEFAULT, batches[DEFAULT])
+    both = measure("epistemics, both estimators", ours, data, repeats=5)
+    matrices = measure("a 2,000 × 2,000 matrix product", product, 2000, repeats=25)
+    backpack = measure_peer(data, BACKPACK, batches[BACKPACK])
+    mle = measure("epistemics, mle alone", ours_mle, data, repeats=5)
+
+    np.testing.assert_allclose(mle.answer, both.answer["mle_variance"], rtol=1e-9)
+    form = mle.answer / both.answer["aleatoric_variance"].to_numpy()
+    gap = max(np.abs(other.answer / form - 1).max() for other in (default, backpack))
+    assert gap < 0.01, "The answers differ by more than the peer's float32 explains."
+    # Three symmetric or triangular products for a training row, two for a new one, and the factor.
+    (n, m), d = map(len, data[2:]), sum(p.numel() for p in data[0].parameters())
+    operations, rate = (3 * n + 2 * m + d) * d**2, 2 * 2000**3 / matrices.seconds
+    print(f"  {operations / 1e9:.0f} GFLOP at {rate / 1e9:.0f} GFLOP/s. Answers {gap:.2%} apart\n")
+    return {
+        "times faster than the default backend": default.seconds / both.seconds,
+        "our peak memory ÷ the default backend's": both.peak / default.peak,
+        "our time ÷ the time of the arithmetic": both.seconds / (operations / rate),
+        "BackPACK's time ÷ ours for both": backpack.seconds / both.seconds,
+        "BackPACK's time ÷ ours for mle alone": backpack.seconds / mle.seconds,
+    }
+
+
 def main() -> None:
     install_peer()
     data = problem()
-    run = measure("epistemics, both estimators", ours, data, repeats=5)
-    form = run.answer["mle_variance"] / run.answer["aleatoric_variance"]
-    for backend, batches in BACKENDS.items():
-        peers = [
-            measure(f"laplace-torch, {backend}, batch {size}", peer, data, backend, size, repeats=1)
-            for size in batches
-        ]
-        best = min(peers, key=lambda other: other.seconds)
-        gap = np.abs(best.answer / form - 1).max()
-        assert gap < 0.01, "The answers differ by more than the peer's float32 explains."
-        print(f"  The mle variances differ by {gap:.2%} at most")
-        verdict("times faster", best.seconds / run.seconds, at_least=20)
-        verdict("our peak memory ÷ theirs", run.peak / best.peak, at_most=1)
-
-    # Three symmetric or triangular products for a training row, two for a new one, and the factor.
-    (n, m), d = map(len, data[2:]), sum(p.numel() for p in data[0].parameters())
-    operations = (3 * n + 2 * m + d) * d**2
-    rate = 2 * 2000**3 / measure("a 2,000 × 2,000 matrix product", product, 2000, repeats=9).seconds
-    print(f"  {operations / 1e9:.0f} GFLOP at {rate / 1e9:.0f} GFLOP/s in float64")
-    verdict("time ÷ the time of the arithmetic", run.seconds / (operations / rate), at_most=2)
+    batches = {backend: best_batch(data, backend) for backend in BACKENDS}
+    print()
+    # A shared machine's speed drifts by more than the margins here.
+    rounds = pd.DataFrame([one_round(data, batches) for _ in range(ROUNDS)])
+    print(rounds.agg(["median", "min", "max"]).T.round(2))
+    faster, memory, arithmetic = rounds.columns[:3]
+    verdict(faster, rounds[faster].median(), at_least=20)
+    verdict(memory, rounds[memory].median(), at_most=1)
+    verdict(arithmetic, rounds[arithmetic].median(), at_most=2)
