@@ -51,7 +51,7 @@ class TangentFeatures:
         # Only in a small dense model are a row's activations sure to be few.
         self._activations = 0 if small and self._dense else 2048
         probe = X[np.linspace(0, len(X) - 1, min(len(X), 5), dtype=int)]
-        with torch.random.fork_rng(devices=[]):
+        with torch.random.fork_rng(devices=[]), torch_threads(self._threads):
             self._frozen.choose_input_type(probe)
             self.outputs = self._require_independent_rows(probe)
             self._require_gradients(X[:: len(X) // 64 + 1])
