@@ -2,15 +2,11 @@
 
 import copy
 import pickle
-import tracemalloc
-from unittest import mock
 
 import numpy as np
 import pytest
 import reference
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import least_squares
 from torch import nn
@@ -155,35 +151,6 @@ def test_small_chunks_give_the_same_answer(rows, hidden, monkeypatch):
     for method in reference.METHODS:
         expected = reference.network_variance(model, X, y, 0.5, X, method)
         assert_allclose(fit.variance(X, method), expected)
-
-
-def test_the_features_are_never_held_whole(rng):
-    X, y, model = rng.normal(size=(150_000, 3)), rng.normal(size=150_000), reference.mlp(3, 40, 1)
-    tracemalloc.start()
-    ep.linearize(model, X, y, 1.0).variance(X[:100])
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < 0.5 * 150_000 * 201 * 8
-
-
-@given(st.floats(-4, 8), st.integers(1, 6), st.sampled_from([torch.float32, torch.float64]))
-def test_mle_takes_one_pass_over_the_training_rows(log_ridge, hidden, dtype):
-    rng, model = np.random.default_rng(0), reference.mlp(3, hidden, 1, dtype=dtype)
-    X, y, ridge = rng.normal(size=(60, 3)), rng.normal(size=60), 10**log_ridge
-    fit = ep.linearize(model, X, y, ridge)
-    with mock.patch("epistemics._sandwich.Design.chunks", side_effect=AssertionError):
-        variance, count = fit.variance(X[:5], "mle"), fit.effective_dof
-    assert_allclose(variance, reference.network_variance(model, X, y, ridge, X[:5], "mle"), 1e-3)
-    assert count == pytest.approx(fit.leverage.sum(), rel=1e-8, abs=1e-12)
-
-
-def test_an_interrupted_pass_leaves_no_leverages_half_found(rows):
-    model = reference.mlp(3, 4, 1)
-    fit = ep.linearize(model, *rows, 0.5)
-    interrupted = mock.patch("epistemics._sandwich.Design.chunks", side_effect=KeyboardInterrupt)
-    with interrupted, pytest.raises(KeyboardInterrupt):
-        fit.variance(rows[0])
-    assert_array_equal(fit.leverage, ep.linearize(model, *rows, 0.5).leverage)
 
 
 def test_a_problem_too_large_is_refused_with_its_size():

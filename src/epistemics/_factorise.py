@@ -11,6 +11,8 @@ from ._memory import require_memory
 from ._sandwich import Design, KernelSpace, Space, WeightSpace, flat
 
 _EPSILON = float(np.finfo(float).eps)
+# A Φ up to this size is computed once, for both the factor and the leverages.
+_KEPT_MEGABYTES = 128
 
 
 def factorise(design: Design, ridge: float) -> Space:
@@ -18,8 +20,7 @@ def factorise(design: Design, ridge: float) -> Space:
     n, d = design.residuals.size, design.features.width
     if d > n:
         return KernelSpace(design, _kernel_factor(design, ridge), ridge)
-    penalties = np.full(d, ridge)
-    return WeightSpace(design, _weight_factor(design, penalties), penalties)
+    return _weight_space(design, ridge)
 
 
 def require_feasible(n: int, d: int, ridge: float | None) -> None:
@@ -75,16 +76,23 @@ def require_independent(factor: Array, precision: float, what: str) -> None:
         )
 
 
-def _weight_factor(design: Design, penalties: Array) -> Array:
-    def chunks(label: str) -> Iterable[Array]:
-        return (flat(phi) for _, phi in design.chunks(WeightSpace.megabytes, label))
+def _weight_space(design: Design, ridge: float) -> WeightSpace:
+    d, precision = design.features.width, design.features.precision
+    WeightSpace.leftovers.clear()
+    small = 8 * design.residuals.size * d <= _KEPT_MEGABYTES * 2**20
+    kept = list(design.chunks(WeightSpace.megabytes, "Features")) if small else []
 
-    precision = design.features.precision
+    def chunks(label: str) -> Iterable[Array]:
+        return (flat(phi) for _, phi in kept or design.chunks(WeightSpace.megabytes, label))
+
+    penalties = np.full(d, ridge)
     factor = cholesky_factor(chunks("Features"), penalties)
     if condition(factor) > np.sqrt(max(100 * precision, 1e-9) / _EPSILON):
         factor = qr_factor(chunks("Features, by QR"), penalties)
         require_independent(factor, precision, "The model's tangent features")
-    return factor
+    space = WeightSpace(design, factor, penalties)
+    WeightSpace.leftovers[space] = kept
+    return space
 
 
 def _kernel_factor(design: Design, ridge: float) -> Array:

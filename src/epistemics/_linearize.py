@@ -36,7 +36,8 @@ def linearize(
     """Estimate the variance of a trained model's predictions, without training it again.
 
     The fit works on its own copy of the model, in evaluation mode. Only parameters that require
-    grad count. Features stream in chunks, so memory grows with min(n, d)², and not with n × d.
+    grad count. Features beyond 128 MB stream in chunks, so memory grows with min(n, d)², and not
+    with n × d.
 
     Args:
         model: Maps a tensor of m rows to m outputs, or to (m, K) logits for ``"categorical"``.

@@ -12,7 +12,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import ClassVar, Protocol
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy.linalg import blas, cho_solve, lapack, solve_triangular
@@ -25,6 +26,8 @@ from ._memory import progress, slices
 LEVERAGE_POWERS = {"hc0": 0, "hc2": 1, "hc3": 2}
 # A leverage within this distance of 1 cannot be told from 1.
 LEVERAGE_RESOLUTION = 1e-9
+
+Chunks = list[tuple[slice, Array]]
 
 
 class Features(Protocol):
@@ -113,6 +116,9 @@ class WeightSpace:
     """Works with z = R⁻ᵀφ, where RᵀR = A. Then φᵀA⁻¹φ = zᵀz, and the bread is the identity."""
 
     megabytes = 16
+    # Chunks of Φ that the factorisation left, for the first sweep to use up. Only the latest fit
+    # has any, and not as its own, so neither a list of fits nor a pickle carries them.
+    leftovers: ClassVar[WeakKeyDictionary[WeightSpace, Chunks]] = WeakKeyDictionary()
 
     def __init__(self, design: Design, factor: Array, penalties: Array) -> None:
         self.design = design
@@ -137,7 +143,8 @@ class WeightSpace:
     def _sweep(self, method: str) -> Array:
         """The lower triangle T for which T + Tᵀ is the meat, Σωᵢzᵢzᵢᵀ."""
         meat = np.zeros_like(self._inverse_factor, order="F")
-        for rows, phi in self.design.chunks(self.megabytes, "Leverages"):
+        chunks = self.leftovers.pop(self, []) or self.design.chunks(self.megabytes, "Leverages")
+        for rows, phi in chunks:
             z = self._whiten(phi, overwrite=True)
             self._hat[rows] = hat = np.einsum("nid,njd->nij", z, z)
             filled = fill(method, z, self.design.residuals[rows], hat, overwrite=True)

@@ -36,7 +36,6 @@ class TangentFeatures:
             name: p for name, p in self._frozen.model.named_parameters() if p.requires_grad
         }
         self._layers = dense_layers(self._frozen.model)
-        self._dense = len(self._layers) == len(self._weights)
         self.width = sum(p.numel() for p in self._weights.values())
         if self.width == 0:
             raise ValueError(
@@ -48,14 +47,15 @@ class TangentFeatures:
         size = sum(p.numel() for p in self._frozen.model.parameters()) * X[0].size
         small = size < _SMALL_MODEL
         self._threads = 1 if small and self._frozen.device.type == "cpu" else None
-        # Only in a small dense model are a row's activations sure to be few.
-        self._activations = 0 if small and self._dense else 2048
         probe = X[np.linspace(0, len(X) - 1, min(len(X), 5), dtype=int)]
         with torch.random.fork_rng(devices=[]), torch_threads(self._threads):
             self._frozen.choose_input_type(probe)
             self.outputs = self._require_independent_rows(probe)
             self._require_gradients(X[:: len(X) // 64 + 1])
             self._vectorised = self._vmap_runs(probe[:2])
+            self._dense = len(trace(self._frozen, self._layers, probe)) == len(self._weights)
+        # Only in a small dense model are a row's activations sure to be few.
+        self._activations = 0 if small and self._dense else 2048
 
     def predict(self, X: Array) -> Array:
         with torch_threads(self._threads):

@@ -1,0 +1,86 @@
+"""How often the features are computed and how long they are held. Neither changes an answer."""
+
+import pickle
+import tracemalloc
+from unittest import mock
+
+import numpy as np
+import pytest
+import reference
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+import epistemics as ep
+from epistemics._tangent import TangentFeatures
+
+
+@pytest.fixture
+def computed(monkeypatch):
+    """The number of rows in each call for features."""
+    counts, compute = [], TangentFeatures.__call__
+    monkeypatch.setattr(
+        TangentFeatures, "__call__", lambda self, X: counts.append(len(X)) or compute(self, X)
+    )
+    return counts
+
+
+@pytest.fixture
+def memory():
+    tracemalloc.start()
+    yield tracemalloc.get_traced_memory
+    tracemalloc.stop()
+
+
+def problem(n):
+    """A model of 201 weights, and its table."""
+    rng = np.random.default_rng(0)
+    return reference.mlp(3, 40, 1), rng.normal(size=(n, 3)), rng.normal(size=n)
+
+
+def test_small_features_are_computed_once(computed):
+    ep.linearize(*problem(5000), ridge=1).uncertainty(np.ones((7, 3)))
+    assert sum(computed) == 5000 + 7
+
+
+@pytest.mark.parametrize(("method", "passes"), [("mle", 1), ("hc0", 2), ("jackknife", 2)])
+def test_large_features_stream_and_mle_needs_one_pass(computed, memory, method, passes):
+    ep.linearize(*problem(90_000), ridge=1).variance(np.ones((7, 3)), method)
+    assert sum(computed) == passes * 90_000 + 7
+    assert memory()[1] < 0.25 * 90_000 * 201 * 8
+
+
+def test_only_the_latest_fit_holds_features_and_only_until_they_are_used(memory):
+    data, size = problem(20_000), 20_000 * 201 * 8
+    fits = [ep.linearize(*data, ridge=1) for _ in range(3)]
+    assert size < memory()[0] <= memory()[1] < 1.5 * size
+    stored = pickle.dumps(fits[-1])
+    assert len(stored) < 0.1 * size
+    expected = fits[-1].variance(data[1][:5])
+    assert memory()[0] < 0.5 * size
+    for fit in (fits[0], pickle.loads(stored)):
+        assert_array_equal(fit.variance(data[1][:5]), expected)
+
+
+def test_a_discarded_fit_frees_its_features(memory):
+    ep.linearize(*problem(20_000), ridge=1)
+    assert memory()[0] < 0.1 * 20_000 * 201 * 8
+
+
+def test_an_interrupted_sweep_starts_afresh():
+    data = problem(5000)
+    expected, fit = ep.linearize(*data, ridge=1).leverage, ep.linearize(*data, ridge=1)
+    interrupted = mock.patch("epistemics._sandwich.fill", side_effect=KeyboardInterrupt)
+    with interrupted, pytest.raises(KeyboardInterrupt):
+        fit.variance(data[1])
+    assert_array_equal(fit.leverage, expected)
+
+
+@given(st.floats(-4, 8), st.integers(1, 6), st.sampled_from([torch.float32, torch.float64]))
+def test_the_effective_parameters_are_the_sum_of_the_leverages(log_ridge, hidden, dtype):
+    model, (_, X, y), ridge = reference.mlp(3, hidden, 1, dtype=dtype), problem(60), 10**log_ridge
+    fit = ep.linearize(model, X, y, ridge)
+    expected = reference.network_variance(model, X, y, ridge, X[:5], "mle")
+    assert_allclose(fit.variance(X[:5], "mle"), expected, rtol=1e-3)
+    assert fit.effective_dof == pytest.approx(fit.leverage.sum(), rel=1e-8, abs=1e-12)
