@@ -119,6 +119,33 @@ def test_architecture(rows, build):
     assert_matches_a_loop(build(), *rows)
 
 
+def in_autocast(body, x):
+    with torch.autocast("cpu"):
+        return body(x).float()
+
+
+@pytest.mark.filterwarnings("ignore:.*(jit.script|not a leaf|performance drop)")
+@pytest.mark.parametrize("hidden", [4, 30], ids=["weights", "kernel"])
+@pytest.mark.parametrize("normalised", [False, True], ids=["dense", "mixed"])
+@pytest.mark.parametrize(
+    ("wrap", "tolerance"),
+    [
+        (lambda body: Model(lambda m, x: m.body(x.mul_(2) / 2), body=body), 1e-4),
+        (lambda body: Model(lambda m, x: m.body(x).double(), body=body), 1e-4),
+        (lambda body: Model(lambda m, x: m.body(x.to_sparse()), body=body), 1e-4),
+        (lambda body: Model(lambda m, x: in_autocast(m.body, x), body=body), 0.1),  # 8 bits
+        (torch.jit.script, 1e-4),
+    ],
+    ids=["input edited in place", "float64 output", "sparse input", "autocast", "TorchScript"],
+)
+def test_a_wrapper_changes_nothing(rows, hidden, normalised, wrap, tolerance):
+    (X, y), body = rows, reference.mlp(3, hidden, 1, dtype=torch.float32)
+    if normalised:
+        body.insert(1, nn.LayerNorm(hidden))
+    expected = reference.network_variance(body, X, y, 5.0, X, "jackknife")
+    assert_allclose(ep.linearize(wrap(body), X, y, 5.0).variance(X), expected, rtol=tolerance)
+
+
 @pytest.mark.parametrize("options", [{}, {"sparse": True}, {"padding_idx": 0}])
 def test_integer_inputs_reach_an_embedding(rng, options):
     torch.manual_seed(0)

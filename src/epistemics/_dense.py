@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from ._frozen import FrozenModel
 from ._inputs import Array
 from ._jacobian import Factors, NotDenseError
-from ._signals import dense_layers, trace
+from ._signals import Traced, dense_layers, trace
 from ._tangent import TangentFeatures
 
 _BATCH_ROWS = 256
@@ -21,11 +21,10 @@ class DenseLayers:
     def __init__(self, model: nn.Module, X: Array) -> None:
         self._frozen = FrozenModel(model)
         self._frozen.choose_input_type(X[:5])
-        model = self._frozen.model
-        weights = {name: p for name, p in model.named_parameters() if p.requires_grad}
-        self.layers = dense_layers(model)
+        model, weights = self._frozen.model, self._frozen.weights
+        self.layers = dense_layers(self._frozen)
         for start in range(0, len(X), _BATCH_ROWS):
-            held = self._trace(X, start) if self.layers else {}
+            held = self._trace(X, start)
             self.layers = {name: self.layers[name] for name in held}
         self._sizes = {name: p.numel() for name, p in weights.items()}
         self.width = sum(
@@ -57,5 +56,5 @@ class DenseLayers:
                 rest = rest[:, :, size:]
         return factors
 
-    def _trace(self, X: Array, start: int) -> dict[str, tuple[Tensor, Tensor]]:
+    def _trace(self, X: Array, start: int) -> Traced:
         return trace(self._frozen, self.layers, X[start : start + _BATCH_ROWS])

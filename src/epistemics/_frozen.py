@@ -31,6 +31,7 @@ class FrozenModel:
         self.device = first.device
         self.dtype = torch.float64 if first.dtype == torch.float64 else torch.float32
         self.precision = float(torch.finfo(self.dtype).eps)
+        self.weights = {name: p for name, p in self.model.named_parameters() if p.requires_grad}
 
     def tensor(self, X: Array) -> Tensor:
         if self.dtype == torch.int64 and (np.round(X) != X).any():

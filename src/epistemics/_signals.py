@@ -14,26 +14,33 @@ from torch import Tensor, nn
 from ._frozen import FrozenModel, gradients_on
 from ._inputs import Array
 
+Traced = dict[str, tuple[Tensor, Tensor]]
 
-def dense_layers(model: nn.Module) -> dict[str, nn.Module]:
+
+def dense_layers(frozen: FrozenModel) -> dict[str, nn.Module]:
     """The layer of each trainable weight or bias that an `nn.Linear` holds as it uses it."""
     layers: dict[str, nn.Module] = {}
-    for name, parameter in model.named_parameters():
+    modules = dict(frozen.model.named_modules())
+    for name in frozen.weights:
         owner, _, role = name.rpartition(".")
-        layer = model.get_submodule(owner)
         # Pruning and weight_norm compute a layer's weight from parameters with other names.
-        if parameter.requires_grad and type(layer) is nn.Linear and role in ("weight", "bias"):
-            layers[name] = layer
+        if type(modules[owner]) is nn.Linear and role in ("weight", "bias"):
+            layers[name] = modules[owner]
     return layers
 
 
-def trace(
-    frozen: FrozenModel, layers: dict[str, nn.Module], X: Array
-) -> dict[str, tuple[Tensor, Tensor]]:
+def trace(frozen: FrozenModel, layers: dict[str, nn.Module], X: Array) -> Traced:
     """Inputs, (m, p), and signals, (m, K, q), for each name whose gradient is their product.
 
     The input of a bias is 1. Several outputs are centred.
     """
+    try:
+        return _checked_factors(frozen, layers, X) if layers else {}
+    except RuntimeError:  # as with sparse or mixed-precision tensors, which other routes can take
+        return {}
+
+
+def _checked_factors(frozen: FrozenModel, layers: dict[str, nn.Module], X: Array) -> Traced:
     seen: dict[nn.Module, tuple[Tensor, Tensor]] = {}
 
     def record(layer: nn.Module, args: tuple[Tensor, ...], output: Tensor) -> Tensor:
@@ -55,7 +62,7 @@ def trace(
         # A weight that is shared, or used outside its layer, has more gradient than the hook
         # sees. A random mix of the true gradients tests every row in one more pass.
         mix = outputs.new_tensor(np.random.default_rng(0).standard_normal(outputs.shape))
-        weights = [frozen.model.get_parameter(name) for name in names]
+        weights = [frozen.weights[name] for name in names]
         truths = _gradients((mix * outputs).sum(), weights)
     returned = {}
     for layer, *columns in zip(seen, *backward, strict=True):

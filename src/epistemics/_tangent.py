@@ -32,10 +32,8 @@ class TangentFeatures:
             )
         self._frozen = FrozenModel(model)
         self.precision = self._frozen.precision
-        self._weights = {
-            name: p for name, p in self._frozen.model.named_parameters() if p.requires_grad
-        }
-        self._layers = dense_layers(self._frozen.model)
+        self._weights = self._frozen.weights
+        self._layers = dense_layers(self._frozen)
         self.width = sum(p.numel() for p in self._weights.values())
         if self.width == 0:
             raise ValueError(
@@ -73,11 +71,11 @@ class TangentFeatures:
         """By the quickest of three routes that proves right for these rows."""
         if self._dense and self._by_signals(X, phi):
             return
-        batch = self._frozen.tensor(X)
+        tensor = self._frozen.tensor  # a new one for each pass, since a model may edit its input
         if self._vectorised:
-            self._by_vmap(batch, phi)
-        if not self._vectorised or not self._adds_up(batch, phi):
-            self._by_loop(batch, phi)
+            self._by_vmap(tensor(X), phi)
+        if not self._vectorised or not self._adds_up(tensor(X), phi):
+            self._by_loop(tensor(X), phi)
 
     def _columns(self, phi: Tensor) -> tuple[Tensor, ...]:
         return phi.split([p.numel() for p in self._weights.values()], dim=-1)
@@ -156,7 +154,7 @@ class TangentFeatures:
     def _vmap_runs(self, X: Array) -> bool:
         trial = copy.copy(self)  # a failed or stateful forward pass must not mark the real copy
         trial._frozen = FrozenModel(self._frozen.model)
-        trial._weights = {name: trial._frozen.model.get_parameter(name) for name in self._weights}
+        trial._weights = trial._frozen.weights
         try:
             with gradients_on():
                 phi = torch.from_numpy(np.empty((len(X), self.outputs, self.width)))
