@@ -1,8 +1,8 @@
 """The one formula: φᵀA⁻¹ (Σᵢ ωᵢ φᵢφᵢᵀ) A⁻¹φ, with A = ΦᵀΦ + λI.
 
 The methods differ only in the filling ωᵢ. Two spaces evaluate it, with the same answers: weight
-space factorises a d × d matrix, and kernel space an n × n one. Neither holds Φ whole. A third,
-in `_sampled`, estimates it with no such matrix.
+space factorises a d × d matrix, and kernel space an n × n one. Both take Φ a chunk at a time.
+A third, in `_sampled`, estimates it with no such matrix.
 
 Each of the n rows has K outputs. K is 1 except for a classifier with several classes, where a
 leverage becomes a K × K block.
