@@ -36,3 +36,15 @@ def test_a_network_leaves_the_counts_alone(rows):
     model = ep.train_mlp(*rows, ridge=1, hidden=3, iterations=5)
     ep.linearize(model, *rows, ridge=1).uncertainty(rows[0])
     assert counts() == {2}
+
+
+@pytest.mark.parametrize(
+    ("hidden", "solver", "threads"),
+    [(3, "exact", 1), (100, "exact", 1), (100, "cg", 1), (20_000, "exact", 2)],
+    ids=["weight space", "kernel form", "sampled", "large"],
+)
+def test_only_a_large_network_runs_on_several_threads(rows, hidden, solver, threads):
+    model, seen = ep.train_mlp(*rows, ridge=1, hidden=hidden, iterations=0), set()
+    model.register_forward_hook(lambda *_: seen.add(torch.get_num_threads()))
+    ep.linearize(model, *rows, ridge=1, solver=solver).variance(rows[0], "mle")
+    assert seen == {threads} and counts() == {2}

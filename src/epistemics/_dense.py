@@ -20,7 +20,8 @@ class DenseLayers:
 
     def __init__(self, model: nn.Module, X: Array) -> None:
         self._frozen = FrozenModel(model)
-        self._frozen.choose_input_type(X[:5])
+        with self._frozen.threads(X):
+            self._frozen.choose_input_type(X[:5])
         model, weights = self._frozen.model, self._frozen.weights
         self.layers = dense_layers(self._frozen)
         for start in range(0, len(X), _BATCH_ROWS):
@@ -49,7 +50,8 @@ class DenseLayers:
         for name, size in self._sizes.items():
             if name in self.layers:
                 pieces = zip(*(batch[name] for batch in batches), strict=True)
-                inputs, signals = (torch.cat(piece).double().cpu().numpy() for piece in pieces)
+                with self._frozen.threads(X):
+                    inputs, signals = (torch.cat(part).double().cpu().numpy() for part in pieces)
                 factors.append((inputs if name.endswith("weight") else None, signals))
             else:
                 factors.append((None, rest[:, :, :size]))
@@ -57,4 +59,5 @@ class DenseLayers:
         return factors
 
     def _trace(self, X: Array, start: int) -> Traced:
-        return trace(self._frozen, self.layers, X[start : start + _BATCH_ROWS])
+        with self._frozen.threads(X):
+            return trace(self._frozen, self.layers, X[start : start + _BATCH_ROWS])

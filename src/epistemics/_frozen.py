@@ -4,16 +4,21 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from math import prod
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from ._inputs import Array
+from ._threads import torch_threads
 
 # Activations, which the number of weights says little about, grow with the rows of a batch.
 _BATCH_ROWS = 1024
+# Below this many weights × inputs, torch's threads gain less than they lose by competing with
+# those of the matrix products in between.
+_SMALL_MODEL = 2**17
 
 
 class FrozenModel:
@@ -32,6 +37,13 @@ class FrozenModel:
         self.dtype = torch.float64 if first.dtype == torch.float64 else torch.float32
         self.precision = float(torch.finfo(self.dtype).eps)
         self.weights = {name: p for name, p in self.model.named_parameters() if p.requires_grad}
+
+    def is_small(self, X: Array) -> bool:
+        return sum(p.numel() for p in self.model.parameters()) * prod(X.shape[1:]) < _SMALL_MODEL
+
+    def threads(self, X: Array) -> AbstractContextManager[None]:
+        """Limit torch to the threads that pay for rows like these."""
+        return torch_threads(1 if self.is_small(X) and self.device.type == "cpu" else None)
 
     def tensor(self, X: Array) -> Tensor:
         if self.dtype == torch.int64 and (np.round(X) != X).any():

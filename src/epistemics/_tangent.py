@@ -14,11 +14,6 @@ from ._frozen import FrozenModel, gradients_on
 from ._inputs import Array
 from ._memory import slices
 from ._signals import dense_layers, trace
-from ._threads import torch_threads
-
-# Below this many weights × inputs, torch's threads gain less than they lose by competing with
-# those of the matrix products in between.
-_SMALL_MODEL = 2**17
 
 
 class TangentFeatures:
@@ -42,27 +37,24 @@ class TangentFeatures:
             )
         if not all(p.isfinite().all() for p in self._weights.values()):
             raise ValueError("The model has NaN or infinite weights. Its training diverged.")
-        size = sum(p.numel() for p in self._frozen.model.parameters()) * X[0].size
-        small = size < _SMALL_MODEL
-        self._threads = 1 if small and self._frozen.device.type == "cpu" else None
         probe = X[np.linspace(0, len(X) - 1, min(len(X), 5), dtype=int)]
-        with torch.random.fork_rng(devices=[]), torch_threads(self._threads):
+        with torch.random.fork_rng(devices=[]), self._frozen.threads(X):
             self._frozen.choose_input_type(probe)
             self.outputs = self._require_independent_rows(probe)
             self._require_gradients(X[:: len(X) // 64 + 1])
             self._vectorised = self._vmap_runs(probe[:2])
             self._dense = len(trace(self._frozen, self._layers, probe)) == len(self._weights)
         # Only in a small dense model are a row's activations sure to be few.
-        self._activations = 0 if small and self._dense else 2048
+        self._activations = 0 if self._frozen.is_small(X) and self._dense else 2048
 
     def predict(self, X: Array) -> Array:
-        with torch_threads(self._threads):
+        with self._frozen.threads(X):
             return self._centred(self._frozen.run(X))
 
     def __call__(self, X: Array) -> Array:
         phi = np.empty((len(X), self.outputs, self.width))
         numbers_per_row = max(self.outputs * self.width, self._activations)
-        with gradients_on(), torch_threads(self._threads):
+        with gradients_on(), self._frozen.threads(X):
             for rows in slices(len(X), numbers_per_row, megabytes=16):
                 self._write(X[rows], torch.from_numpy(phi[rows]))
         return self._centred(phi)
