@@ -20,13 +20,13 @@ class DenseLayers:
 
     def __init__(self, model: nn.Module, X: Array) -> None:
         self._frozen = FrozenModel(model)
+        model, weights = self._frozen.model, self._frozen.weights
         with self._frozen.threads(X):
             self._frozen.choose_input_type(X[:5])
-        model, weights = self._frozen.model, self._frozen.weights
-        self.layers = dense_layers(self._frozen)
-        for start in range(0, len(X), _BATCH_ROWS):
-            held = self._trace(X, start)
-            self.layers = {name: self.layers[name] for name in held}
+            self.layers = dense_layers(self._frozen)
+            for start in range(0, len(X), _BATCH_ROWS):
+                held = self._trace(X, start)
+                self.layers = {name: self.layers[name] for name in held}
         self._sizes = {name: p.numel() for name, p in weights.items()}
         self.width = sum(
             sum(p.shape) if n in self.layers else p.numel() for n, p in weights.items()
@@ -42,6 +42,10 @@ class DenseLayers:
                 self.layers = {}
 
     def __call__(self, X: Array) -> Factors:
+        with self._frozen.threads(X):
+            return self._factors(X)
+
+    def _factors(self, X: Array) -> Factors:
         batches = [self._trace(X, start) for start in range(0, len(X), _BATCH_ROWS)]
         if any(len(batch) < len(self.layers) for batch in batches):
             raise NotDenseError("The model uses its dense layers differently from batch to batch.")
@@ -50,8 +54,7 @@ class DenseLayers:
         for name, size in self._sizes.items():
             if name in self.layers:
                 pieces = zip(*(batch[name] for batch in batches), strict=True)
-                with self._frozen.threads(X):
-                    inputs, signals = (torch.cat(part).double().cpu().numpy() for part in pieces)
+                inputs, signals = (torch.cat(piece).double().cpu().numpy() for piece in pieces)
                 factors.append((inputs if name.endswith("weight") else None, signals))
             else:
                 factors.append((None, rest[:, :, :size]))
@@ -59,5 +62,4 @@ class DenseLayers:
         return factors
 
     def _trace(self, X: Array, start: int) -> Traced:
-        with self._frozen.threads(X):
-            return trace(self._frozen, self.layers, X[start : start + _BATCH_ROWS])
+        return trace(self._frozen, self.layers, X[start : start + _BATCH_ROWS])
