@@ -49,6 +49,9 @@ class Fit:
 
     New rows may be an array, a tensor, a list or a pandas object. A frame's columns are matched
     by name. A new row with NaN or infinity gives NaN, for that row alone.
+
+    A fit can be pickled to reach a worker, but another version of the package may not read it.
+    To keep one, save the model and its rows, and fit again.
     """
 
     def __init__(self, table: Table, space: Space, ridge: float) -> None:
