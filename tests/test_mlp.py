@@ -8,6 +8,7 @@ import torch
 from numpy.testing import assert_allclose
 
 import epistemics as ep
+from epistemics._threads import torch_threads
 
 
 def objective(model, X, y, ridge=0.1):
@@ -49,6 +50,16 @@ def test_autograd_agrees_that_it_found_a_minimum(rows):
     gradient = torch.cat([p.grad.ravel() for p in model.parameters()])
     weights = torch.cat([p.detach().ravel() for p in model.parameters()])
     assert gradient.norm() < 0.01 * (2 * 2.0 * weights).norm()
+
+
+def test_networks_too_large_to_go_together_each_learn_their_own_data():
+    Xs, ys = zip(*[ep.scenarios.even_noise().sample(2000, seed) for seed in range(7)], strict=True)
+    start = ep.train_mlp(Xs[0], ys[0], 0.1, iterations=0)
+    with torch_threads(2):  # a group of five, then one of two
+        models = ep.train_mlps(Xs, ys, 0.1, iterations=5, start=start)
+    for model, X, y in zip(models, Xs, ys, strict=True):
+        alone = ep.train_mlp(X, y, 0.1, iterations=5, start=start)
+        torch.testing.assert_close(model.state_dict(), alone.state_dict(), rtol=0, atol=1e-4)
 
 
 def test_a_network_that_diverges_spoils_no_other(samples):

@@ -12,8 +12,8 @@ from torch import Tensor, nn
 from ._inputs import Array, Seed, Table, checked_ridge, listed, require_count
 from ._lbfgs import minimise
 
-# A CPU takes a few networks at a time, so that their activations stay in its cache.
-_CPU_ACTIVATIONS, _GPU_ACTIVATIONS = 2**18, 2**27
+# A thread takes enough networks at a time to repay waking it, and few enough to stay in cache.
+_THREAD_ACTIVATIONS, _GPU_ACTIVATIONS = 2**19, 2**27
 _NETWORKS_AT_ONCE = 128
 _OVERFLOW = "its objective overflows float32. Standardise the inputs and the labels."
 
@@ -170,7 +170,8 @@ class _Objective:
         self.inputs = _stacked([np.vstack([t.X.T, np.ones(n)]) for t in tables], device)
         self.labels = _stacked([t.y for t in tables], device)[:, None, :]
         self.hidden, self.ridge = hidden, ridge
-        activations = _CPU_ACTIVATIONS if self.inputs.is_cpu else _GPU_ACTIVATIONS
+        on_cpu = _THREAD_ACTIVATIONS * torch.get_num_threads()
+        activations = on_cpu if self.inputs.is_cpu else _GPU_ACTIVATIONS
         self.together = min(len(tables), max(1, activations // (n * hidden)))
         self.workspace = self.inputs.new_empty(self.together, n, hidden)
 
